@@ -21,6 +21,7 @@ _EDGES = ((-1, 0), (0, 1), (1, 0), (0, -1))
 _CORNERS = ((-1, 1), (1, 1), (1, -1), (-1, -1))  # Corner i lies between edges i and i + 1.
 _KNIGHTS = ((-2, -1), (-1, 2), (2, 1), (1, -2), (-2, 1), (1, 2), (2, -1), (-1, -2))  # By edge.
 _OFFSETS = np.array([*_EDGES, _EDGES[0], *_CORNERS, *_KNIGHTS, (0, 0)])
+_FARTHEST = 2
 _CELLS_AT_ONCE = 8192  # Keeps the stack of neighbours in the cache, whatever the image's size.
 
 
@@ -116,11 +117,15 @@ class Window:
         step = 2 * max(2 * _CELLS_AT_ONCE // (self.width * len(carrying) * count), 1)
         bands, band_places = [], []
         for start in range(top, self.height, step):
+            # Counted from just above itself, every inner band has the same indices.
+            above = max(start - _FARTHEST, 0)
+            rows = min(start + step + _FARTHEST, self.height) - above
             around, places = _band(
-                (self.height, self.width, self.channels), start, start + step, left
+                (rows, self.width, self.channels), start - above, start - above + step, left
             )
+            places = places + above * self.width * self.channels
             values = samples.take(places, axis=0)
-            near = planes.take(around, axis=0).reshape(len(around), -1)
+            near = planes[above * self.width :].take(around, axis=0).reshape(len(around), -1)
             bands.append(_describe(near, values.reshape(-1)).reshape(4, -1, count))
             band_places.append(places)
 
