@@ -38,7 +38,11 @@ def normalise(images: Pixels, preprocessing: Preprocessing) -> NDArray[np.float3
     std = np.array(preprocessing.std, np.float32) * (high - low)
     mean = np.array(preprocessing.mean, np.float32) * (high - low) + low
     values = np.clip(images[..., ::-1] if preprocessing.bgr else images, low, high)
-    return np.asarray((values.astype(np.float32) - mean) / std, np.float32)
+    floats, row = values.astype(np.float32), (images.shape[-2], 1)
+    # Whole rows at a time: broadcasting over three channels is several times slower.
+    floats -= np.tile(mean, row)
+    floats /= np.tile(std, row)
+    return floats
 
 
 def _converted(images: Pixels, preprocessing: Preprocessing) -> Pixels:

@@ -1,5 +1,6 @@
 """Open a mark file: restore every carrier, rebuild every trigger and demand equal pixels."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -32,16 +33,17 @@ def open_mark(source: MarkSource, owner: PublicKey | None = None) -> Mark:
     if isinstance(source, Mark):
         source.require_owner(signer)
         return source
-    with open_archive(Path(source)) as archive:
+    with open_archive(Path(source)) as archive, ThreadPoolExecutor(1) as pool:
         commitment = Commitment.read(archive, signer)
-        statement, coin = commitment.statement, Coin.of(commitment.statement_bytes)
+        # The coin is slow on purpose, so the first images are decoded meanwhile.
+        statement, coin = commitment.statement, pool.submit(Coin.of, commitment.statement_bytes)
         triggers, carriers = _checked_triggers(archive, statement, coin)
         calibration = _checked_calibration(archive, statement)
     return Mark(
         statement,
         commitment.statement_bytes,
         commitment.seal,
-        coin,
+        coin.result(),
         triggers,
         carriers,
         calibration,
@@ -49,14 +51,14 @@ def open_mark(source: MarkSource, owner: PublicKey | None = None) -> Mark:
 
 
 def _checked_triggers(
-    archive: MarkArchive, statement: Statement, coin: Coin
+    archive: MarkArchive, statement: Statement, coin: Future[Coin]
 ) -> tuple[Pixels, Pixels]:
     count, step = len(statement.carriers), _CHUNK_BYTES // image_bytes(statement.preprocessing) + 1
     triggers, carriers = [], []
     for start in range(0, count, step):
         indices = range(start, min(start + step, count))
         triggers.append(np.stack([_image(archive, "triggers", i, statement) for i in indices]))
-        carriers.append(_restored(triggers[-1], indices, statement, coin))
+        carriers.append(_restored(triggers[-1], indices, statement, coin.result()))
     return np.concatenate(triggers), np.concatenate(carriers)
 
 
