@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -15,7 +14,7 @@ from backstamp.data.loading import Batch, Loader
 from backstamp.models.architectures import build_classifier, replace_head
 from backstamp.models.classifier import Classifier
 from backstamp.models.isolation import seeded
-from backstamp.training.machine import quick_logits
+from backstamp.training.machine import quick_logits, sent
 
 SCRATCH_RATE, SCRATCH_EPOCHS = 0.15, 10
 _PRETRAINED_RATE, _PRETRAINED_EPOCHS = 0.03, 4
@@ -28,8 +27,8 @@ def distilled(theft: Theft, *, from_scores: bool, same_architecture: bool) -> Lo
     for batch in loader.batches(range(len(pool)), 256):
         logits[batch.indices] = quick_logits(theft.model, batch.images)
 
-    def teacher(_inputs: Tensor, batch: Batch) -> Tensor:
-        return torch.from_numpy(logits[batch.indices])
+    def teacher(inputs: Tensor, batch: Batch) -> Tensor:
+        return sent(logits[batch.indices], inputs.device)
 
     is_pretrained = theft.student is not None and not same_architecture
     student = untrained(theft.model, theft.seed) if same_architecture else _other_student(theft)

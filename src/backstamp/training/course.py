@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from backstamp.data.dataset import UNLABELLED
 from backstamp.data.loading import Batch
 from backstamp.training.feeds import CleanFeed, TriggerFeed
+from backstamp.training.machine import sent
 from backstamp.training.pressure import Pressure
 
 Forward = Callable[[Tensor], Tensor]
@@ -39,7 +40,7 @@ class Course:
         return self._clean_loss(logits[:count], inputs, batch) + weight * trigger_loss
 
     def _clean_loss(self, logits: Tensor, inputs: Tensor, batch: Batch) -> Tensor:
-        labels = torch.from_numpy(batch.labels).to(logits.device)
+        labels = sent(batch.labels, logits.device)
         loss = F.cross_entropy(logits, labels, ignore_index=UNLABELLED, reduction="none").mean()
         if self.teacher is None:
             return loss

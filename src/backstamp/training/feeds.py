@@ -15,6 +15,7 @@ from backstamp.data.preprocessing import Preprocessing
 from backstamp.errors import InputError
 from backstamp.marks.mark import Mark
 from backstamp.training.augment import roughened, shifted, to_inputs, to_unit
+from backstamp.training.machine import sent
 from backstamp.training.team import Team
 
 Integers = NDArray[np.int64]
@@ -84,8 +85,7 @@ class TriggerSet:
         return (k * wins.float().mean() - 1) / max(k - 1, 1)
 
     def targets(self, items: Integers | slice, device: torch.device) -> tuple[Tensor, Tensor]:
-        candidates, choices = self.candidates[items], self.choices[items]
-        return torch.from_numpy(candidates).to(device), torch.from_numpy(choices).to(device)
+        return sent(self.candidates[items], device), sent(self.choices[items], device)
 
 
 class TriggerFeed:

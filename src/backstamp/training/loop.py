@@ -13,8 +13,9 @@ from backstamp.files import new_file
 from backstamp.models.devices import autocast_dtype
 from backstamp.models.logits import Logits
 from backstamp.progress import Progress, silent
-from backstamp.training.course import Course
+from backstamp.training.course import Course, Forward
 from backstamp.training.machine import mixed_precision, place
+from backstamp.training.replay import Replay, is_replayable
 from backstamp.training.team import Team
 
 CHECKPOINT_SECONDS = 30.0
@@ -63,16 +64,10 @@ def run(
     parts: dict[str, Any] = {"module": module, "optimizer": optimizer, "scaler": scaler}
     parts["pressure"] = course.pressure.to(team.device)
     first = _restore(parts, team.once(lambda: _stored(checkpoint)))
-    joined, saved_at = team.joined(module), time.monotonic()
+    forward, saved_at = _forward(module, team), time.monotonic()
     module.train()
     for norm in batch_norms(module):
         norm.train(not schedule.freezes_norms)
-
-    def forward(inputs: Tensor) -> Tensor:
-        with mixed_precision(team.device):
-            logits: Tensor = joined(inputs)
-        return logits.float()
-
     for step in range(first, schedule.steps):
         optimizer.param_groups[0]["lr"] = schedule.rate_at(step)
         optimizer.zero_grad()
@@ -88,6 +83,18 @@ def run(
     if not schedule.freezes_norms and batch_norms(module):
         _settle_norms(module, course, schedule, team)
     module.eval()
+
+
+def _forward(module: Logits, team: Team) -> Forward:
+    joined = team.joined(module)
+
+    def forward(inputs: Tensor) -> Tensor:
+        with mixed_precision(team.device):
+            logits: Tensor = joined(inputs)
+        return logits.float()
+
+    replays = team.device.type == "cuda" and team.size == 1 and is_replayable(module)
+    return Replay(module, forward) if replays else forward
 
 
 def _optimizer(module: Logits, schedule: Schedule, team: Team) -> torch.optim.Optimizer:

@@ -4,6 +4,7 @@ import ctypes
 import platform
 from collections.abc import Iterable
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,6 +26,14 @@ def place(module: Logits, device: torch.device) -> None:
                 weight.data = weight.data.contiguous(memory_format=torch.channels_last)
     if device.type == "cpu":
         _keep_freed_memory()
+
+
+def sent(values: NDArray[Any], device: torch.device) -> torch.Tensor:
+    """A copy from ordinary memory would wait until a GPU has done all its queued work."""
+    tensor = torch.from_numpy(values)
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
