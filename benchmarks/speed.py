@@ -3,7 +3,6 @@
 Run it on a quiet machine, after main_job.py has left its marked models in WORK.
 """
 
-import json
 import shutil
 import subprocess
 import sys
@@ -14,9 +13,11 @@ from pathlib import Path
 
 import numpy as np
 import originals
+import torch
 from harness import MESSAGE, Bench, print_table, timed
 
 import backstamp
+from backstamp import rdh
 from backstamp.data.fitting import normalise
 from backstamp.data.images import read_image, write_image
 
@@ -94,7 +95,7 @@ def verify_onnx(bench):
             np.concatenate([opened.triggers, opened.calibration]), opened.statement.preprocessing
         )
         np.save(tensor, np.ascontiguousarray(images.transpose(0, 3, 1, 2)))
-        runs = 3 if size == "32 px" else 1
+        runs = 9 if size == "32 px" else 3
         bare = best([sys.executable, "-c", BARE_ONNX, onnx, tensor], runs)
         ours = best([*CLI, "verify", mark, onnx, "--owner", owner], runs)
         times = (bare["seconds"], ours["seconds"], ours["seconds"] - bare["seconds"])
@@ -117,7 +118,7 @@ def features(bench):
         if not stego.exists():
             backstamp.verify(mark, onnx, owner=owner).save(evidence)
             write_image(image, backstamp.open_mark(mark).carriers[0])
-            write_image(stego, backstamp.rdh.hide(read_image(image), MESSAGE.encode()))
+            write_image(stego, rdh.hide(read_image(image), MESSAGE.encode()))
         rows += [
             (
                 f"{name}, {size}",
@@ -148,38 +149,41 @@ def feature_calls(mark, owner, evidence, image, stego):
         "hide": (
             ["hide", image, "--message", MESSAGE, "--out", "NEW.png"],
             lambda new: write_image(
-                new.with_suffix(".png"), backstamp.rdh.hide(read_image(image), MESSAGE.encode())
+                new.with_suffix(".png"), rdh.hide(read_image(image), MESSAGE.encode())
             ),
         ),
-        "reveal": (["reveal", stego], lambda _: backstamp.rdh.reveal(read_image(stego))),
+        "reveal": (["reveal", stego], lambda _: rdh.reveal(read_image(stego))),
     }
 
 
 def rate(bench, loop, architecture, steps):
-    command = [
-        sys.executable,
-        HERE / "training_rate.py",
-        loop,
-        architecture,
-        bench.data / "cifar10.npz",
-        steps,
-    ]
-    return json.loads(timed(command)["output"])
+    script, data = HERE / "training_rate.py", bench.data / "cifar10.npz"
+    command = [sys.executable, script, loop, architecture, data, str(steps)]
+    return float(subprocess.check_output(command))
 
 
 def training(bench):
-    plain, ours = (
-        rate(bench, loop, "resnet18", steps) for loop, steps in (("plain", 6), ("ours", 16))
-    )
+    steps = 350 if torch.cuda.is_available() else 20
+    plain, ours = (rate(bench, loop, "resnet18", steps) for loop in ("plain", "ours"))
     row = ("ResNet-18, images a second", f"{plain:.0f}", f"{ours:.0f}", f"{ours / plain:.1f}x")
-    print_table(("Training", "Plain fp32 loop", "Ours", "Ratio"), [row])
+    print_table(("Training", "Plain loop", "Ours", "Ratio"), [row])
+
+
+def owner_key(work):
+    if not (key := work / "speed.key").exists():
+        backstamp.keygen(key)
+    return key
+
+
+def timed_protect(bench, data, *options):
+    original, key = originals.cifar10(bench)[0], owner_key(bench.work)
+    places = ("--key", key, "--message", MESSAGE, "--mark", "NEW.mark", "--out", "NEW")
+    return best([*CLI, "protect", original, "--data", data, *places, *options], 1)
 
 
 def protect(bench):
-    (original, data), key = originals.cifar10(bench), bench.work / "cifar10-key0/owner.key"
     epoch = 50_000 / rate(bench, "plain", "cnn7", 60)
-    places = ("--key", key, "--message", MESSAGE, "--mark", "NEW.mark", "--out", "NEW")
-    run = best([*CLI, "protect", original, "--data", data, *places], 1)
+    run = timed_protect(bench, bench.data / "cifar10.npz")
     row = (
         f"{epoch:.0f}",
         f"{run['seconds']:.0f}",
@@ -190,40 +194,42 @@ def protect(bench):
 
 
 def scaling(bench):
-    rows, arrays = [], dict(np.load(bench.data / "cifar10.npz"))
-    key = bench.work / "cifar10-key0/owner.key"
-    make = partial(
-        backstamp.create, (arrays["x_train"], arrays["y_train"]), key=key, message=MESSAGE
-    )
+    arrays, key = dict(np.load(bench.data / "cifar10.npz")), owner_key(bench.work)
+    images, labels = arrays["x_train"], arrays["y_train"]
     photo = read_image(sorted(bench.data.glob("flowers/val/*/*.jpg"))[0])
-    jobs = {
-        "create, 300 and 3,000 triggers": [],
-        "verify, the same marks": [],
-        "hide and reveal, 10x the pixels": [],
-    }
-    for factor in (1, 10):
-        path = bench.work / "scaling.mark"
-        path.unlink(missing_ok=True)
-        tiled = np.tile(photo, (4 * factor, 4, 1))
-        calls = (
-            lambda _, n=300 * factor, path=path: make(triggers=n).save(path),
-            lambda _, path=path: backstamp.verify(
-                path, lambda _: np.arange(10.0), owner=f"{key}.pub"
-            ),
-            lambda _, tiled=tiled, n=factor: backstamp.rdh.reveal(
-                backstamp.rdh.hide(tiled, bytes(1000 * n))
-            ),
+
+    def create(count, triggers):
+        data = (images[:count], labels[:count])
+        return lambda new: backstamp.create(data, key=key, message=MESSAGE, triggers=triggers).save(
+            new
         )
-        for times, call in zip(jobs.values(), calls, strict=True):
-            times.append(in_python(call, 1))
-    rows += [(name, f"{a:.2f}", f"{b:.2f}", f"{b / a:.1f}x") for name, (a, b) in jobs.items()]
+
+    def verify(triggers):
+        if not (path := bench.work / f"scaling-{triggers}.mark").exists():
+            create(len(images), triggers)(path)
+        return lambda _: backstamp.verify(path, lambda _: np.arange(10.0), owner=f"{key}.pub")
+
+    def round_trips(tiles, lengths):
+        tiled = np.tile(photo, (4 * tiles, 4, 1))
+        return lambda _: [rdh.reveal(rdh.hide(tiled, bytes(n))) for n in lengths]
+
+    # The codec's window doubles in steps, so one payload alone would show where a step falls.
+    lengths = np.arange(500, 1501, 250)
+    jobs = {
+        "create, 5,000 and 50,000 images": lambda n: create(5000 * n, 300),
+        "create, 300 and 3,000 triggers": lambda n: create(len(images), 300 * n),
+        "verify, the same marks": lambda n: verify(300 * n),
+        "hide and reveal, 10x the pixels": lambda n: round_trips(n, lengths),
+        "the same, with 10x the payload too": lambda n: round_trips(n, n * lengths),
+    }
+    times = {name: [in_python(job(n), 3) for n in (1, 10)] for name, job in jobs.items()}
+    rows = [(name, f"{a:.2f}", f"{b:.2f}", f"{b / a:.1f}x") for name, (a, b) in times.items()]
     print_table(("Scaling", "1x, s", "10x, s", "Ratio"), rows)
 
 
 def memory(bench):
     """`protect` on folders of 5,000 and of 50,000 image files, with the same number of triggers."""
-    original, key, rows = originals.cifar10(bench)[0], bench.work / "cifar10-key0/owner.key", []
-    arrays = dict(np.load(bench.data / "cifar10.npz"))
+    arrays, rows = dict(np.load(bench.data / "cifar10.npz")), []
     for count in (5000, 50_000):
         root = Path(tempfile.mkdtemp(dir=bench.work))
         for split, most in (("train", count), ("test", count // 10)):
@@ -231,8 +237,7 @@ def memory(bench):
                 file = root / split / arrays["classes"][label] / f"{index}.npy"
                 file.parent.mkdir(parents=True, exist_ok=True)
                 np.save(file, arrays[f"x_{split}"][index])
-        places = ("--key", key, "--message", MESSAGE, "--mark", "NEW.mark", "--out", "NEW")
-        run = best([*CLI, "protect", original, "--data", root, *places, "--triggers", 200], 1)
+        run = timed_protect(bench, root, "--triggers", 200)
         rows.append((count, f"{run['seconds']:.0f}", f"{run['peak_mb']:.0f}"))
         shutil.rmtree(root)
     print_table(("Images", "protect, s", "Peak MB"), rows)

@@ -20,7 +20,8 @@ from backstamp.training.loop import Schedule, run
 from backstamp.training.scratch import scratch_course
 from backstamp.training.team import Team
 
-BATCH, WARM_UP = 128, 2
+BATCH, ON_GPU = 128, torch.cuda.is_available()
+WARM_UP = 30 if ON_GPU else 2
 PREPROCESSING = Preprocessing(height=32, width=32, mean=(0.47,), std=(0.25,))
 
 
@@ -50,10 +51,11 @@ def plain(model, path, steps, tick):
     device = Team().device
     network = model.network.to(device).train()
     optimizer = torch.optim.SGD(network.parameters(), 0.1, momentum=0.9, weight_decay=5e-4)
-    loader = DataLoader(Cifar(path), BATCH, shuffle=True, num_workers=4 * (device.type == "cuda"))
+    loader = DataLoader(Cifar(path), BATCH, shuffle=True, num_workers=8 * ON_GPU, pin_memory=ON_GPU)
     for _, (images, labels) in zip(range(steps), loader, strict=False):
-        with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
-            loss = F.cross_entropy(network(images.to(device)), labels.to(device))
+        with torch.autocast(device.type, torch.bfloat16, enabled=ON_GPU):
+            logits = network(images.to(device, non_blocking=True))
+            loss = F.cross_entropy(logits, labels.to(device, non_blocking=True))
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -67,15 +69,15 @@ def ours(model, path, steps, tick):
 
 
 def main(loop, architecture, path, steps):
-    ticks = []
+    ticks, last = [], WARM_UP + int(steps)
 
     def tick(*_):
-        if torch.cuda.is_available():
+        if ON_GPU and len(ticks) + 1 in (WARM_UP, last):
             torch.cuda.synchronize()
         ticks.append(time.perf_counter())
 
     model = build_classifier(architecture, 10, PREPROCESSING)
-    {"plain": plain, "ours": ours}[loop](model, path, WARM_UP + int(steps), tick)
+    {"plain": plain, "ours": ours}[loop](model, path, last, tick)
     print(BATCH * int(steps) / (ticks[-1] - ticks[WARM_UP - 1]))
 
 

@@ -1,5 +1,6 @@
-"""Outside text, made safe and short enough to show."""
+"""Outside text and figures, made safe and short enough to show."""
 
+import math
 import unicodedata
 from collections.abc import Sequence
 
@@ -20,3 +21,8 @@ def plain(text: object) -> str:
 def listed(names: Sequence[str]) -> str:
     more = len(names) - MOST_LISTED
     return ", ".join(names[:MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def shown_bits(value: float) -> str:
+    """Rounded down, so that a figure never seems to reach a threshold that it missed."""
+    return f"{math.floor(value * 10) / 10:,.1f}"

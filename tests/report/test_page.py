@@ -21,6 +21,7 @@ from backstamp.report import text
 from backstamp.report.chance import chance_plot
 from backstamp.report.exhibits import exhibits
 from backstamp.report.page import write_report
+from backstamp.text import shown_bits
 from backstamp.timestamps.trust import Timestamp
 from backstamp.verification.label_bits import label_bits
 from backstamp.verification.verdict import Result
@@ -181,7 +182,7 @@ def test_the_plots_thresholds_are_those_of_the_verdict(k, trials):
 
 
 def test_figures_are_never_rounded_up():
-    assert (text.bits(63.99), text.odds(64), text.odds(20)) == (
+    assert (shown_bits(63.99), text.odds(64), text.odds(20)) == (
         "63.9",
         "10<sup>19</sup>",
         "1,000,000",

@@ -5,6 +5,7 @@ from tempfile import TemporaryDirectory
 from backstamp.cli.output import JsonFlag, emit, shown_progress, table
 from backstamp.cli.protect import protection_rows
 from backstamp.errors import ProtectionError
+from backstamp.text import shown_bits
 
 
 def demo(*, out: Path | None = None, json: JsonFlag = False) -> None:
@@ -23,7 +24,7 @@ def demo(*, out: Path | None = None, json: JsonFlag = False) -> None:
         write_report(result.marked, result.mark, Path(folder) / "report.html")
     suspects = {"marked": result.marked, "original": result.original}
     rows = [
-        (f"The {name} model", e.verdict, f"{e.bits:.1f}", f"{e.hits}/{e.trials}")
+        (f"The {name} model", e.verdict, shown_bits(e.bits), f"{e.hits}/{e.trials}")
         for name, e in suspects.items()
     ]
     lines = [

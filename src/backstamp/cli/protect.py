@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 from backstamp.cli.model_options import NO_OPTIONS, ModelOptions
 from backstamp.cli.output import JsonFlag, Text, emit, shown_progress, skipped_lines, table
-from backstamp.text import listed
+from backstamp.text import listed, shown_bits
 
 if TYPE_CHECKING:
     from backstamp.training.delivery import Protection
@@ -89,9 +89,9 @@ def protection_rows(result: "Protection") -> list[tuple[str, object]]:
     return [
         (
             "Verdict",
-            f"{result.verdict}, {result.bits:.0f} bits, {result.hits}/{result.trials} hits",
+            f"{result.verdict}, {shown_bits(result.bits)} bits, {result.hits}/{result.trials} hits",
         ),
-        ("Original", f"{result.original_bits:.1f} bits"),
+        ("Original", f"{shown_bits(result.original_bits)} bits"),
         ("Accuracy", f"{change}, on {result.held_out_images} {where}"),
         ("Cost", f"{result.accuracy_cost:.2f} ± {result.accuracy_noise:.2f} points"),
         (

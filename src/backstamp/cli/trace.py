@@ -4,6 +4,7 @@ from backstamp.cli.output import Flag, JsonFlag, emit, note, shown_progress, tab
 from backstamp.cli.suspect_options import DEFAULT_API, ApiOptions
 from backstamp.cli.verdicts import EXIT_CODES, require_outputs
 from backstamp.errors import InputError
+from backstamp.text import shown_bits
 
 
 def trace(
@@ -71,7 +72,7 @@ def trace(
         )
     best = found.findings[0]
     rows = [
-        (f.recipient, f.verdict, f"{f.bits:.1f}", f"{f.hits}/{f.trials}") for f in found.findings
+        (f.recipient, f.verdict, shown_bits(f.bits), f"{f.hits}/{f.trials}") for f in found.findings
     ]
     closing = (
         f"The suspect depends on the copy of: {', '.join(found.leaked)}."

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from backstamp.cli.output import JsonFlag, emit, shown_progress, skipped_lines, table
+from backstamp.text import shown_bits
 
 
 def train(
@@ -75,7 +76,8 @@ def train(
         rows.append(
             (
                 "Verdict",
-                f"{found.verdict}: {found.hits}/{found.triggers} hits, {found.bits:.0f} bits",
+                f"{found.verdict}: {found.hits}/{found.triggers} hits, "
+                f"{shown_bits(found.bits)} bits",
             )
         )
     if Team.launched().leads:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from backstamp.cli.output import table
 from backstamp.errors import InputError
 from backstamp.files import require_absent
+from backstamp.text import shown_bits
 
 if TYPE_CHECKING:
     from backstamp.verification.evidence import Evidence
@@ -43,11 +44,11 @@ def evidence_lines(evidence: "Evidence") -> list[str]:
 def verdict_lines(result: "Result") -> list[str]:
     rows: list[tuple[str, object]] = [("Verdict", result.verdict)]
     if result.view is not None and result.scheme == "sealed":
-        tests = f"answers {result.label_bits:.1f}"
+        tests = f"answers {shown_bits(result.label_bits)}"
         if result.score_bits is not None:
-            tests += f", scores {result.score_bits:.1f}"
+            tests += f", scores {shown_bits(result.score_bits)}"
         rows += [
-            ("Bits", f"{result.bits:.1f} ({tests}; charged {result.charged_bits:.1f})"),
+            ("Bits", f"{shown_bits(result.bits)} ({tests}; charged {result.charged_bits:.1f})"),
             ("Hits", f"{result.hits} in {result.trials} trials; chance gives 1 in {result.k}"),
         ]
     if result.view is not None and result.scheme == "paper":

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import torch
 
-from backstamp.errors import BackstampError, InputError
+from backstamp.errors import BackstampError, InputError, missing_extra
 
 
 @contextmanager
@@ -37,10 +37,7 @@ def refusing(problem: str) -> Iterator[None]:
     except (BackstampError, MemoryError):
         raise
     except Exception as error:
-        if isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS:
+        if isinstance(error, ModuleNotFoundError) and missing_extra(error):
             raise
         cause = " ".join(str(error).split())[:400]
         raise InputError(f"{problem} ({type(error).__name__}: {cause})") from error
-
-
-_EXTRAS = {"onnx", "safetensors", "timm", "torchvision", "transformers"}

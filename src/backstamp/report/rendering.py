@@ -7,6 +7,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from backstamp.report import text
+from backstamp.text import shown_bits
 from backstamp.verification.verdict import DETECTED_BITS, PROVEN_BITS
 
 
@@ -28,7 +29,7 @@ def _environment() -> Environment:
     environment.globals.update(DETECTED_BITS=DETECTED_BITS, PROVEN_BITS=PROVEN_BITS)
     environment.filters.update(
         inert=text.inert,
-        bits=text.bits,
+        bits=shown_bits,
         odds=text.odds,
         moment=text.moment,
         number="{:,}".format,

@@ -18,11 +18,6 @@ def inert(value: object) -> Markup:
     return Markup("<bdi>{}</bdi>{}").format(shown, rest)
 
 
-def bits(value: float) -> str:
-    """Rounded down, so that a figure never seems to reach a threshold that it missed."""
-    return f"{math.floor(value * 10) / 10:,.1f}"
-
-
 def odds(value: float) -> Markup:
     """The largest power of ten that is at most 2 to the power of `value` bits."""
     zeros = math.floor(value * math.log10(2))

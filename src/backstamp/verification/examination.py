@@ -34,6 +34,8 @@ def examine(mark: Mark, interview: Interview, settings: Settings) -> Examination
     """Raises `SuspectError` unless every question is answered."""
     profile = interview.profile(mark.statement.preprocessing)
     views = views_for(profile.intake, profile.preprocessing)
+    if mark.statement.scheme == "paper":  # Its carriers show nothing without their hidden data.
+        views = [view for view in views if not view.is_plain]
     options = charges.options(settings, interview.identity, len(views))
     if settings.view is not None:
         views = [_named(settings.view, views)]
