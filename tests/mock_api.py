@@ -75,6 +75,8 @@ class MockApi:
     metadata: object = True
     """False for none, or a document to send in place of the true one."""
     fault: object = None
+    tls: object = None
+    """A server's `SSLContext`, to speak https."""
 
     def __enter__(self):
         self.requests, self.answered = [], []
@@ -82,7 +84,9 @@ class MockApi:
         self._lock = threading.Lock()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.api = self
-        self.origin = f"http://127.0.0.1:{self._server.server_port}"
+        if self.tls:
+            self._server.socket = self.tls.wrap_socket(self._server.socket, server_side=True)
+        self.origin = f"{'https' if self.tls else 'http'}://127.0.0.1:{self._server.server_port}"
         self.url = self.origin + PATHS[self.protocol]
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self
