@@ -20,8 +20,8 @@ from backstamp.training.material import prepare, without_carriers
 from backstamp.training.recipe import choose_recipe
 from backstamp.training.team import Team
 
-SHORT = ("jpeg-50", "rescale-0.75", "prune-0.7", "tune-all-0.05")
-WITH_DISTILLATION = (*SHORT, "distil-scores-same", "distil-labels-same")
+ON_INPUTS = ("jpeg-50", "rescale-0.75")
+COMPARED = (*ON_INPUTS, "prune-0.7", "tune-all-0.05", "tune-gan", "distil-*-same")
 
 
 def default_mark(bench):
@@ -53,17 +53,17 @@ def defaults(bench):
     stressed(bench, "theft-default", marked.mark, marked.model, ["*"], marked.protection)
 
 
-def at_strength(strength, attacks):
+def at_strength(strength):
     def measure(bench):
         name = f"theft-strength-{strength:g}"
         options = ("--strength", strength, "--budget", 5)
         marked = bench.protect(name, *originals.cifar10_40k(bench), *options)
-        stressed(bench, name, marked.mark, marked.model, attacks, marked.protection)
+        stressed(bench, name, marked.mark, marked.model, COMPARED, marked.protection)
 
     return measure
 
 
-def rival(name, make_mark, attacks):
+def rival(name, make_mark):
     """Another kind of mark, put into the same model by the default recipe and judged alike."""
 
     def measure(bench):
@@ -88,7 +88,7 @@ def rival(name, make_mark, attacks):
             before, after = (predict(m, material.held_out) for m in (material.classifier, marked))
             return cost_of(before, after).model_dump()
 
-        stressed(bench, name, mark_path, out, attacks, bench.once(name, embed))
+        stressed(bench, name, mark_path, out, COMPARED, bench.once(name, embed))
 
     return measure
 
@@ -115,7 +115,7 @@ def paper_mark(_bench, _ours, material, data):
 def flowers(bench):
     original, data = originals.flowers_resnet18(bench)
     marked, out = bench.protect("flowers-key0", original, data), bench.work / "flowers-key0/stress"
-    attacks = (*SHORT[:2], "crop-0.875", "flip", "prune-0.5", "quantise-4", "tune-all-0.01")
+    attacks = (*ON_INPUTS, "crop-0.875", "flip", "prune-0.5", "quantise-4", "tune-all-0.01")
     show(
         "flowers",
         backstamp.stress(marked.mark, marked.model, data, out=out, attacks=attacks),
@@ -125,10 +125,11 @@ def flowers(bench):
 
 PARTS = {
     "defaults": defaults,
-    "adi": rival("theft-adi", adi_mark, WITH_DISTILLATION),
-    "paper": rival("theft-paper", paper_mark, SHORT),
-    "weaker": at_strength(0.25, SHORT),
-    "stronger": at_strength(2, SHORT),
+    "adi": rival("theft-adi", adi_mark),
+    "paper": rival("theft-paper", paper_mark),
+    "weaker": at_strength(0.25),
+    "stronger": at_strength(2),
+    "strongest": at_strength(8),
     "flowers": flowers,
 }
 
