@@ -41,7 +41,7 @@ class Viewing(nn.Module):
 def test_a_live_module_is_queried_in_eval_mode_and_left_as_it_was(images_for, round_trip):
     network = tiny()
     network[1].eval()
-    classifier = load_classifier(nn.DataParallel(network), preprocessing=SMALL)
+    classifier = load_classifier(nn.DataParallel(network).cpu(), preprocessing=SMALL)
     images = images_for(classifier)
     with torch.autocast("cpu", torch.bfloat16):
         logits = classifier.logits(images)
