@@ -8,19 +8,14 @@ import httpx2
 
 from backstamp.errors import InputError
 from backstamp.limits import MAX_TIMESTAMP_BYTES
+from backstamp.urls import web_url
 
 _HEADERS = {"content-type": "application/timestamp-query", "accept-encoding": "identity"}
 
 
 def ask_authority(url: str, request: bytes, timeout: float) -> bytes:
     """The raw reply. No message quotes the URL, which may hold a password."""
-    try:
-        address = httpx2.URL(url)
-    except (httpx2.InvalidURL, UnicodeError):
-        address = httpx2.URL()
-    has_port = 0 <= (address.port or 0) < 2**16
-    if address.scheme not in ("http", "https") or not address.host or not has_port:
-        raise InputError("The authority's URL needs http:// or https://, a host and a valid port.")
+    address = web_url(url, "authority's")
     if not timeout > 0:
         raise InputError("The timeout must be more than 0 seconds.")
     try:

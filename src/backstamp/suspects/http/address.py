@@ -12,6 +12,7 @@ import httpx2
 
 from backstamp.errors import InputError
 from backstamp.suspects.settings import DEFAULT_TOKEN_ENV, ApiSettings
+from backstamp.urls import web_url
 
 HIDDEN = "[hidden]"
 # Servers echo tokens cut short or escaped, so every run of this many characters is hidden.
@@ -23,12 +24,7 @@ class Address:
     """A URL without its user and password, which travel in `headers` like the token."""
 
     def __init__(self, text: str, settings: ApiSettings) -> None:
-        try:
-            url = httpx2.URL(text)
-        except (httpx2.InvalidURL, UnicodeError):
-            url = httpx2.URL()
-        if not url.host or not 0 <= (url.port or 0) < 2**16:
-            raise InputError("The suspect's URL has no valid host and port.")
+        url = web_url(text, "suspect's")
         self.url = url.copy_with(userinfo=b"", fragment=None)
         self.headers: dict[str, str] = {}
         tokens = []
