@@ -14,6 +14,9 @@ from backstamp.models.classifier import Classifier
 from backstamp.progress import Progress
 from backstamp.training.calibration import calibration_count, calibration_order
 from backstamp.training.machine import batch_size_for, quick_logits
+from backstamp.training.material import Material
+from backstamp.training.recipe import is_small
+from backstamp.training.reference import own_reference, student_reference
 from backstamp.training.survey import Integers, Ranking, sample, survey
 
 _SPARE_SHARE = 1.15  # Some carriers will have no room for the payload.
@@ -35,9 +38,8 @@ class Selection:
 
 
 def undecided_carriers(
-    classifier: Classifier,
+    material: Material,
     loader: Loader,
-    classes: tuple[str, ...],
     wanted: int,
     k: int,
     rng: np.random.Generator,
@@ -45,6 +47,7 @@ def undecided_carriers(
 ) -> Selection:
     """Real images where the data has enough undecided ones, and otherwise blends of two."""
     _require_enough(len(loader))
+    classifier, classes, flips = material.classifier, material.classes, material.flips
     count, ordinary = (
         math.ceil(wanted * _SPARE_SHARE),
         calibration_count(len(classes), loader.preprocessing),
@@ -55,13 +58,14 @@ def undecided_carriers(
     best, tops = np.argsort(seen.ranking.gaps, kind="stable")[:count], seen.ranking.classes[:, 0]
     if is_large and np.median(seen.ranking.gaps[best]) <= _UNDECIDED_GAP:
         withdrawn = seen.indices[best]
-        images = loader.load(withdrawn).images
+        images, labels = loader.load(withdrawn).images, seen.labels[best]
         ranking = Ranking(seen.ranking.classes[best], seen.ranking.logits[best])
     else:
         withdrawn = best[:0]
         images, ranking = _undecided_blends(
             classifier, loader, seen.indices, tops, count, k, rng, progress
         )
+        labels = np.full(len(images), UNLABELLED)
 
     margins = seen.ranking.logits[:, 0] - seen.ranking.logits[:, 1]
     is_ordinary = (seen.labels == tops) | (seen.labels == UNLABELLED)
@@ -70,7 +74,9 @@ def undecided_carriers(
     calibration = _calibration(
         loader, seen.indices[is_ordinary], tops[is_ordinary], ranking.classes, ordinary
     )
-    reference = ranking.logits - ranking.logits[:, :1]
+    reference = own_reference(ranking)
+    if is_small(loader.preprocessing):  # Several views of a large image would take minutes.
+        reference = student_reference(classifier, images, labels, ranking.classes, rng, flips=flips)
     proposal = Proposal(
         classes, loader.preprocessing, wanted, images, ranking.classes, reference, *calibration
     )

@@ -97,14 +97,14 @@ def select_carriers(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Selection:
-    classifier, k = material.classifier, candidate_count(len(material.classes))
+    classifier, k = material.classifier, candidate_count(material)
     wanted = trigger_count(len(material.train), k, classifier.preprocessing, triggers)
     loader = (
         material.train
         if carriers is None
         else _unlabelled(open_dataset(carriers), classifier.preprocessing)
     )
-    selection = undecided_carriers(classifier, loader, material.classes, wanted, k, rng, progress)
+    selection = undecided_carriers(material, loader, wanted, k, rng, progress)
     material.train.skipped.update(loader.skipped)
     return selection if carriers is None else replace(selection, withdrawn=selection.withdrawn[:0])
 

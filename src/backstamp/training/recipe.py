@@ -14,7 +14,8 @@ from backstamp.verification.verdict import PROVEN_BITS
 
 STRENGTHS = (0.25, 8.0)
 TRIGGER_WEIGHT = 0.15
-_CANDIDATES = 4
+_USUAL_CANDIDATES, _MOST_CANDIDATES = 4, 6
+_PLENTY_OF_IMAGES = 20_000
 _LEAST_CAPACITY, _USUAL_CAPACITY = 2 * PROVEN_BITS, 400
 _MOST_TRIGGERS, _IMAGES_PER_TRIGGER = 1000, 40
 _USUAL_MARK_BYTES = 48 << 20
@@ -52,8 +53,9 @@ class Recipe:
         )
 
 
-def candidate_count(class_count: int) -> int:
-    return min(_CANDIDATES, class_count)
+def candidate_count(material: Material) -> int:
+    wanted = _MOST_CANDIDATES if _bears_more(material) else _USUAL_CANDIDATES
+    return min(wanted, len(material.classes))
 
 
 def trigger_count(
@@ -102,10 +104,10 @@ def choose_recipe(material: Material, triggers: int, strength: float) -> Recipe:
         # Nothing renormalises the activations, so large steps would derail the model.
         schedule = Schedule(steps, 5e-5, "adamw", 0.0, freezes_norms=True)
     elif small:
-        schedule = Schedule(steps, 0.02)
+        schedule = Schedule(steps, 0.04 if _bears_more(material) else 0.02)
     else:
         schedule = Schedule(steps, 4e-4, "adamw", 0.0)
-    capacity = triggers * math.log2(candidate_count(len(material.classes)))
+    capacity = triggers * math.log2(candidate_count(material))
     mirrors_teacher = small and material.flips and material.covers_classes
     teacher_share = 0.7 if mirrors_teacher else 0.8
     return Recipe(
@@ -118,3 +120,8 @@ def choose_recipe(material: Material, triggers: int, strength: float) -> Recipe:
         retreat=(0.1 if small else 0.35) / max(1, strength**2),
         mirrors_teacher=mirrors_teacher,
     )
+
+
+def _bears_more(material: Material) -> bool:
+    """Unlikelier labels and larger steps reach a distilled copy. Only much data repairs them."""
+    return is_small(material.classifier.preprocessing) and len(material.train) >= _PLENTY_OF_IMAGES

@@ -12,6 +12,7 @@ from backstamp.progress import Progress, silent
 from backstamp.training.machine import batch_size_for, quick_logits
 
 Integers = NDArray[np.int64]
+_CLOSE_CLASSES = 4
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class Ranking:
 
     @property
     def gaps(self) -> NDArray[np.float32]:
-        """Small where the model is undecided among all of these classes."""
-        return self.logits[:, 0] - self.logits[:, -1]
+        """Small where the model is undecided among the best few of these classes."""
+        return self.logits[:, 0] - self.logits[:, :_CLOSE_CLASSES][:, -1]
 
 
 @dataclass(frozen=True)

@@ -27,14 +27,20 @@ def candidate_weights(scores: Floats, candidates: Integers, reference: Floats) -
         return weights
     # A few wild scores would otherwise drown the rest.
     typical = np.median(sizes)
-    weights = _centred(weights.clip(-_CLIP * typical, _CLIP * typical) / typical)
-    totals = np.bincount(candidates.ravel(), weights.ravel())
-    biases = totals / (np.bincount(candidates.ravel()) + _BIAS_PRIOR)
-    weights, reference = _centred(weights - biases[candidates]), _centred(reference)
+    weights = weights.clip(-_CLIP * typical, _CLIP * typical) / typical
+    weights, reference = without_class_biases(weights, candidates), _centred(reference)
     if reference.any():
         weights -= reference * (weights * reference).sum() / (reference**2).sum()
     spread = weights.std()
     return weights / spread if spread > 1e-9 else np.zeros_like(weights)
+
+
+def without_class_biases(scores: Floats, candidates: Integers) -> Floats:
+    """Centred `scores`, less what each class gets on any image."""
+    scores = _centred(scores)
+    totals = np.bincount(candidates.ravel(), scores.ravel())
+    biases = totals / (np.bincount(candidates.ravel()) + _BIAS_PRIOR)
+    return _centred(scores - biases[candidates])
 
 
 class ScoreTest:
