@@ -23,8 +23,9 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
 
-# A real model server for the tests. It needs an older protobuf, so it lives apart.
+# A real model server for the tests. It needs an older protobuf, so it lives apart. It declares
+# Python 3.12 as its newest, but runs on ours.
 .venv-mlserver/installed:
 	$(PYTHON) -m venv .venv-mlserver
-	.venv-mlserver/bin/python -m pip install --quiet mlserver
+	.venv-mlserver/bin/python -m pip install --quiet --prefer-binary --ignore-requires-python "mlserver>=1.7"
 	touch $@

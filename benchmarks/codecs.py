@@ -50,7 +50,7 @@ def psnrs(codec, images, size):
             originals, payloads, stegos = zip(*held, strict=True)
             revealed, restored = rdh.reveal_many(np.stack(stegos), codec)
             assert revealed == list(payloads) and np.array_equal(restored, originals)
-            found += map(rdh.psnr, originals, stegos)
+            found += map(rdh.psnr, originals, stegos, strict=True)
     return found
 
 
@@ -114,7 +114,7 @@ def race(codec, peer_name, peer, images, payload, wanted):
         except ImportError as error:
             print(f"{peer_name} is left out: {error}")
             return race(codec, peer_name, None, images, payload, wanted)
-        except (rdh.CapacityError, ValueError):
+        except rdh.CapacityError, ValueError:
             continue
         timings.append([milliseconds(call) for call in calls])
         if len(timings) == wanted:

@@ -112,7 +112,9 @@ def _pretrained(folder, source, data, size, epochs):
     place(model.module, team.device)
     loader, _ = loaders_for(dataset, model.preprocessing)
     batch = loader.load(np.random.default_rng(0).permutation(len(loader))[:600])
-    head = LogisticRegression(C=0.1, max_iter=500).fit(model.features(batch.images), batch.labels)
+    head = LogisticRegression(alpha=10, max_iter=500).fit(
+        model.features(batch.images), batch.labels
+    )
     weight, bias = head.coef_, head.intercept_
     if len(weight) == 1:
         weight, bias = np.concatenate([-weight, weight]) / 2, np.concatenate([-bias, bias]) / 2

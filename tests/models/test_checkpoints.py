@@ -1,4 +1,5 @@
 import argparse
+import zipfile
 
 import numpy as np
 import pytest
@@ -88,15 +89,21 @@ def test_broken_files_are_named(tmp_path, name, data, message):
         load_classifier(tmp_path / name)
 
 
+@pytest.mark.parametrize("trust", [False, True])
+def test_torchscript_is_refused_by_name(tmp_path, trust):
+    with zipfile.ZipFile(tmp_path / "model.pt", "w") as archive:
+        archive.writestr("model/constants.pkl", b"")
+    with pytest.raises(InputError, match=r"TorchScript.*no longer loads"):
+        load_classifier(tmp_path / "model.pt", trust=trust)
+
+
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", ["pickle", "TorchScript", "torch.export"])
+@pytest.mark.parametrize("kind", ["pickle", "torch.export"])
 def test_files_with_code_need_trust(tmp_path, kind, images_for):
     network = nn.Sequential(nn.Flatten(), nn.Linear(192, 3)).eval()
     path = tmp_path / ("model.pt2" if kind == "torch.export" else "model.pt")
     if kind == "pickle":
         torch.save(network, path)
-    elif kind == "TorchScript":
-        torch.jit.script(network).save(path)
     else:
         batch = ({0: torch.export.Dim("batch")},)
         program = torch.export.export(network, (torch.zeros(2, 3, 8, 8),), dynamic_shapes=batch)

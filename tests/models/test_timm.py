@@ -49,7 +49,14 @@ def test_a_built_model_loads_in_plain_timm(name, round_trip):
     wanted = Preprocessing(height=32, width=48, channels=1, depth="uint16", value_range=(0, 4095))
     saved = round_trip(build_classifier(f"timm:{name}", "ab", wanted, 0))
     plain = timm.create_model(f"local-dir:{saved}", pretrained=True)
-    assert all(map(torch.equal, plain.parameters(), load_classifier(saved).network.parameters()))
+    assert all(
+        map(
+            torch.equal,
+            plain.parameters(),
+            load_classifier(saved).network.parameters(),
+            strict=True,
+        )
+    )
     assert plain(torch.zeros(2, 1, 32, 48)).shape == (2, 2)
 
 

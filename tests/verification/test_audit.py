@@ -153,6 +153,6 @@ def test_odd_fields_give_the_same_verdict_or_a_typed_error(honest, audited):
     for mutant in (*field_mutations(document, 60), *inner):
         try:
             held = audited(mutant)
-        except (InvalidEvidenceError, InputError):
+        except InvalidEvidenceError, InputError:
             continue
         assert (held.verdict, held.hits) == (document["verdict"], document["hits"])

@@ -69,7 +69,7 @@ class _Pool:
     labels: NDArray[np.int64]
 
     @classmethod
-    def of(cls, loaders: tuple[Loader, ...]) -> "_Pool":
+    def of(cls, loaders: tuple[Loader, ...]) -> _Pool:
         places = [(loader, index) for loader in loaders for index in range(len(loader))]
         return cls(places, np.full(len(places), UNLABELLED))
 

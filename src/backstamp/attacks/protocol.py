@@ -71,7 +71,7 @@ class Loot:
     """Set where the thief's accuracy is on another task."""
 
     @classmethod
-    def of(cls, model: Classifier) -> "Loot":
+    def of(cls, model: Classifier) -> Loot:
         return cls(Service(model.preprocessing, model.logits))
 
 

@@ -38,7 +38,7 @@ def inspect(path: str, /, *, options: ModelOptions = NO_OPTIONS, json: JsonFlag 
     emit(*description, as_json=json)
 
 
-def describe_mark(mark: "Commitment") -> Description:
+def describe_mark(mark: Commitment) -> Description:
     statement = mark.statement
     return _described(
         kind="mark",

@@ -25,7 +25,7 @@ class ModelOptions:
     architecture
         For a bare checkpoint: a torchvision name such as resnet50, or timm:NAME.
     trust
-        Load files that can run code: full pickles, TorchScript, torch.export, remote code.
+        Load files that can run code: full pickles, torch.export, remote code.
     size
         The input size in pixels, as 224 or HEIGHTxWIDTH.
     mean
@@ -49,7 +49,7 @@ class ModelOptions:
     classes: str | None = None
     value_range: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
 
-    def load(self, source: str | Path) -> "Classifier":
+    def load(self, source: str | Path) -> Classifier:
         overrides, classes = self.overrides(), self.class_names()
         from backstamp.models.loading import load_classifier
 

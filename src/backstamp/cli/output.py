@@ -33,7 +33,7 @@ def table(rows: Sequence[Sequence[object]]) -> list[str]:
     """Rows as lines with aligned columns."""
     cells = [[plain(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]
 
 
 def skipped_lines(skipped: Mapping[str, str]) -> list[str]:

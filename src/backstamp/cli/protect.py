@@ -80,7 +80,7 @@ def protect(
         emit(result.model_dump(mode="json") | {"mark": mark, "out": out}, lines, as_json=json)
 
 
-def protection_rows(result: "Protection") -> list[tuple[str, object]]:
+def protection_rows(result: Protection) -> list[tuple[str, object]]:
     where = "held-out images" if result.has_own_held_out else "images set aside from the data"
     if result.accuracy_before is None:
         change = f"{result.agreement:.2f}% agreement with the original"

@@ -50,7 +50,7 @@ class ReportOptions:
         if self.timestamp is not None:
             self._check_token(self.timestamp, mark)
 
-    def write(self, evidence: "Evidence", mark: "Mark | None") -> None:
+    def write(self, evidence: Evidence, mark: Mark | None) -> None:
         if self.report is None:
             return
         from backstamp.report.page import write_report
@@ -71,7 +71,7 @@ class ReportOptions:
         if found is not None and self.authority is not None and not found.holds:
             raise InputError(f"The timestamp {path} does not hold. {found.reason}")
 
-    def _timestamp_over(self, seal_sha256: str | None) -> "Timestamp | None":
+    def _timestamp_over(self, seal_sha256: str | None) -> Timestamp | None:
         if self.timestamp is None:
             return None
         from backstamp.timestamps.reply import read_token

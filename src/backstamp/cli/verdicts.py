@@ -31,7 +31,7 @@ def require_outputs(out: Path | None, report: Path | None, journal: Path | None)
         raise InputError("The evidence, the report and the journal must be different files.")
 
 
-def evidence_lines(evidence: "Evidence") -> list[str]:
+def evidence_lines(evidence: Evidence) -> list[str]:
     """The verdict, and a warning for any answers that this run did not get from the suspect."""
     lines, suspect = verdict_lines(evidence), evidence.suspect
     if suspect is not None and suspect.identity.kind == "recorded":
@@ -41,7 +41,7 @@ def evidence_lines(evidence: "Evidence") -> list[str]:
     return lines
 
 
-def verdict_lines(result: "Result") -> list[str]:
+def verdict_lines(result: Result) -> list[str]:
     rows: list[tuple[str, object]] = [("Verdict", result.verdict)]
     if result.view is not None and result.scheme == "sealed":
         tests = f"answers {shown_bits(result.label_bits)}"

@@ -188,7 +188,7 @@ def _widened(pixels: NDArray[Any]) -> NDArray[Any]:
 def _orientation(image: Image.Image) -> object:
     try:
         return image.getexif().get(_TAG.Orientation)
-    except (SyntaxError, struct.error):
+    except SyntaxError, struct.error:
         return None  # Damaged EXIF leaves the pixels usable.
 
 

@@ -19,7 +19,7 @@ from backstamp.data.storage import Store, cache_budget
 from backstamp.errors import InputError
 
 _NOT_KEPT, _UNREADABLE = -1, -2
-_THREADS = min(8, os.cpu_count() or 1)
+_THREADS = min(8, os.process_cpu_count() or 1)
 # Quicker images are mostly Python's own work, for which threads only queue.
 _SECONDS_WORTH_THREADS = 0.001
 

@@ -137,7 +137,7 @@ def _fit(proposal: Proposal, positions: list[int], payload_bytes: int) -> NDArra
 
 def _too_long(proposal: Proposal, sample: list[int], payload_bytes: int) -> InputError:
     def is_too_long(size: int) -> bool:
-        return not sample or (~_fit(proposal, sample, size)).sum() > 1
+        return not sample or int((~_fit(proposal, sample, size)).sum()) > 1
 
     # A tenth below what nearly all of the sample holds, since other carriers hold a little less.
     longest = bisect_left(range(payload_bytes), True, key=is_too_long)

@@ -37,7 +37,7 @@ def load_private_key(source: PrivateKey) -> Ed25519PrivateKey:
         raise InputError(f"{source} is a public key. Signing needs the private one, without .pub.")
     try:
         key = serialization.load_pem_private_key(data, password=None)
-    except (ValueError, TypeError, UnsupportedAlgorithm):
+    except ValueError, TypeError, UnsupportedAlgorithm:
         key = None
     if not isinstance(key, Ed25519PrivateKey):
         raise InputError(f"{source} is not an unencrypted Ed25519 key, as `keygen` writes it.")
@@ -52,7 +52,7 @@ def load_public_key(source: PublicKey) -> Ed25519PublicKey:
         raise InputError(f"{source} is a private key. Keep it secret, and give the .pub file.")
     try:
         key = serialization.load_pem_public_key(data)
-    except (ValueError, UnsupportedAlgorithm):
+    except ValueError, UnsupportedAlgorithm:
         key = None
     if not isinstance(key, Ed25519PublicKey):
         raise InputError(f"{source} is not an Ed25519 public key, as `keygen` writes it.")
@@ -72,7 +72,7 @@ def is_signed(signer: str, purpose: str, payload: bytes, signature: bytes) -> bo
     try:
         key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(signer))
         key.verify(signature, _bound(purpose, payload))
-    except (InvalidSignature, ValueError):
+    except InvalidSignature, ValueError:
         return False
     return True
 

@@ -1,7 +1,7 @@
 """Strict reading of stored JSON, so that no two readers can see different records in it."""
 
 import json
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
@@ -9,7 +9,6 @@ from backstamp.data.preprocessing import Record
 from backstamp.errors import InputError
 
 Hex256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-R = TypeVar("R", bound=Record)
 _MOST_FAULTS = 1000  # Listing a million would take gigabytes.
 
 
@@ -21,7 +20,7 @@ def parse_json(data: bytes) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
-def parse_record(kind: type[R], data: bytes, newest_format: int | None = None) -> R:
+def parse_record[R: Record](kind: type[R], data: bytes, newest_format: int | None = None) -> R:
     """Raises ValueError with one short cause, or InputError for a later release's format."""
     fields = parse_json(data)
     version = fields.get("format") if isinstance(fields, dict) else None

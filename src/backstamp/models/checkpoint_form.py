@@ -44,9 +44,14 @@ def load(
     path: Path, architecture: str | None, overrides: Overrides, source: str, trust: bool
 ) -> Classifier:
     if kind := weights.program_kind(path):
+        if kind == "TorchScript":
+            raise InputError(
+                f"{path} is a TorchScript file, which PyTorch no longer loads. Use the model's "
+                "weights, or a torch.export or ONNX file of it."
+            )
         if not trust:
             raise weights.untrusted(path, f"a {kind} file")
-        return program_form.load(path, kind, overrides, source)
+        return program_form.load(path, overrides, source)
     content = weights.read_weights(path, trust)
     if isinstance(content, nn.Module):
         return program_form.wrap(

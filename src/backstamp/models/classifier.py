@@ -31,9 +31,9 @@ _PIXELS_PER_BATCH = {"cpu": 1 << 18, "cuda": 1 << 22}
 class Form(Protocol):
     """One way of keeping a model on disk. Holds what is not in the network, and never changes."""
 
-    def write(self, classifier: "Classifier", folder: Path) -> None: ...
+    def write(self, classifier: Classifier, folder: Path) -> None: ...
 
-    def read(self, classifier: "Classifier", folder: Path) -> nn.Module:
+    def read(self, classifier: Classifier, folder: Path) -> nn.Module:
         """A new network, from what `write` left in `folder`."""
 
 
@@ -86,13 +86,9 @@ class Classifier:
                 self.module(batch)
         return _joined(rows, width)
 
-    def copy(self) -> "Classifier":
+    def copy(self) -> Classifier:
         """An independent float32 copy, on the same device."""
-        module = copy.deepcopy(self.module)
-        for weight in module.parameters():
-            if not weight.is_leaf:  # A TorchScript copy would send its gradients to the original.
-                weight.detach_().requires_grad_()
-        return replace(self, module=module.float())
+        return replace(self, module=copy.deepcopy(self.module).float())
 
     def stored_weights(self) -> dict[str, Tensor]:
         """The network's state dict as it is saved: on the CPU, in the types that went in."""
@@ -118,7 +114,7 @@ class Classifier:
         with quiet(), seeded(0):
             self.form.write(self, folder)
 
-    def reload(self, folder: StrPath) -> "Classifier":
+    def reload(self, folder: StrPath) -> Classifier:
         """The model that `save` wrote, on the CPU, with this one's preprocessing and classes."""
         folder = Path(folder)
         with quiet(), seeded(0), refusing(f"The model in {folder} cannot be read back"):

@@ -34,7 +34,7 @@ def refusing(problem: str) -> Iterator[None]:
     """Report a failure on the user's files as bad input. Model libraries raise every type."""
     try:
         yield
-    except (BackstampError, MemoryError):
+    except BackstampError, MemoryError:
         raise
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and missing_extra(error):

@@ -29,7 +29,7 @@ def input_fields(processor: Any, channels: int) -> dict[str, Any]:
     low, high = black[:, height // 2, width // 2], white[:, height // 2, width // 2]
 
     def levels(card: NDArray[Any], shape: tuple[int, int]) -> NDArray[np.float64]:
-        return (shown(card, shape) - low[:, None, None]) / (high - low)[:, None, None]
+        return np.asarray((shown(card, shape) - low[:, None, None]) / (high - low)[:, None, None])
 
     red = levels(np.array([255, 0, 0][:channels]), square)[:, height // 2, width // 2]
     fields = {

@@ -24,18 +24,6 @@ class PickleForm:
 
 
 @dataclass(frozen=True)
-class ScriptForm:
-    name: str
-
-    def write(self, classifier: Classifier, folder: Path) -> None:
-        torch.jit.save(_as_stored(classifier), folder / self.name)
-
-    def read(self, classifier: Classifier, folder: Path) -> nn.Module:
-        network: nn.Module = torch.jit.load(folder / self.name, "cpu")
-        return network
-
-
-@dataclass(frozen=True)
 class ExportForm:
     original: Path
 
@@ -48,9 +36,7 @@ class ExportForm:
         return _exported(folder / self.original.name)
 
 
-def load(path: Path, kind: str, overrides: Overrides, source: str) -> Classifier:
-    if kind == "TorchScript":
-        return wrap(torch.jit.load(path, "cpu"), ScriptForm(path.name), path, overrides, source)
+def load(path: Path, overrides: Overrides, source: str) -> Classifier:
     return wrap(_exported(path), ExportForm(path.absolute()), path, overrides, source)
 
 

@@ -29,7 +29,7 @@ class _Pairs:
     difference: NDArray[np.int32]
 
     @classmethod
-    def of(cls, image: Pixels) -> "_Pairs":
+    def of(cls, image: Pixels) -> _Pairs:
         top, channels = np.iinfo(image.dtype).max, image.shape[2]
         whole = image.size - image.size % (2 * channels)
         places = np.arange(whole).reshape(-1, 2, channels)[:, 0].reshape(-1)

@@ -26,7 +26,7 @@ class _Round(NamedTuple):
     merges: bool
 
     @classmethod
-    def choose(cls, samples: Pixels) -> "_Round":
+    def choose(cls, samples: Pixels) -> _Round:
         counts = np.bincount(samples, minlength=256**samples.itemsize)
         peak, empty = int(counts.argmax()), (counts == 0).nonzero()[0]
         if len(empty):
@@ -37,7 +37,7 @@ class _Round(NamedTuple):
         return cls(peak, low + (low > peak), merges=True)
 
     @classmethod
-    def from_header(cls, header: int, samples: Pixels) -> "_Round":
+    def from_header(cls, header: int, samples: Pixels) -> _Round:
         peak, sink = divmod(header >> 1, 1 << 8 * samples.itemsize)
         return cls(peak, sink, merges=bool(header & 1))
 

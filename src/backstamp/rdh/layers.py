@@ -35,7 +35,7 @@ class Survey:
     corners: Pixels  # The same for the diagonal neighbours.
     roughness: Pixels
 
-    def take(self, chosen: Pixels, axis: int | None = None) -> "Survey":
+    def take(self, chosen: Pixels, axis: int | None = None) -> Survey:
         fields = (self.values, self.edges, self.corners, self.roughness)
         return Survey(self.places, *(field.take(chosen, axis) for field in fields))
 
@@ -57,7 +57,7 @@ class Window:
     first_reach: int
 
     @classmethod
-    def at(cls, level: int, shape: tuple[int, ...], top: int, reserved: int) -> "Window | None":
+    def at(cls, level: int, shape: tuple[int, ...], top: int, reserved: int) -> Window | None:
         """None if the image has no such level."""
         height, width, channels = shape
         if min(height, width) == 1:  # A line has no neighbours across it, so it is folded.

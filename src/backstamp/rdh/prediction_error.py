@@ -59,7 +59,7 @@ def _embed(images: Pixels, payloads: Sequence[bytes], window: Window) -> list[Pi
     samples = window.read(stegos)
     settings = _search(samples, payloads, window)
     headers = ((window.level * _SETTINGS + settings) * _PASSES).tolist()
-    streams = dict(enumerate(map(_ENVELOPE.pack, images, payloads, headers)))
+    streams = dict(enumerate(map(_ENVELOPE.pack, images, payloads, headers, strict=True)))
     for step in range(_PASSES if window.is_whole else len(LAYERS)):
         live = np.array(list(streams))
         offered = [stream[: _share(len(stream), step)] for stream in streams.values()]

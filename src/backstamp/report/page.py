@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def write_report(
-    evidence: Evidence, mark: Mark | None, path: StrPath, timestamp: "Timestamp | None" = None
+    evidence: Evidence, mark: Mark | None, path: StrPath, timestamp: Timestamp | None = None
 ) -> None:
     """Write a new page. It shows what `evidence` says; only `audit` checks that.
 

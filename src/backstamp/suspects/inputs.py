@@ -42,7 +42,7 @@ class TensorInput:
     """The lengths of those axes that are fixed."""
 
     @classmethod
-    def declared(cls, dtype: str, shape: Sequence[object], usual: Layout) -> "TensorInput":
+    def declared(cls, dtype: str, shape: Sequence[object], usual: Layout) -> TensorInput:
         """Read a shape whose open lengths are anything but positive integers.
 
         `usual` settles a shape that fits both layouts. Raises ValueError if it fits neither.

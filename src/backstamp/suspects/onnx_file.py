@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
-from typing import Any, TypeVar
+from typing import Any
 
 import onnxruntime
 from pydantic import TypeAdapter, ValidationError
@@ -17,7 +17,6 @@ from backstamp.suspects.outputs import Reader
 from backstamp.suspects.protocol import Answer, Identity, Intake
 from backstamp.suspects.settings import ApiSettings
 
-_T = TypeVar("_T")
 _DTYPES = {"tensor(float)": "float32", "tensor(double)": "float64"} | {
     f"tensor({name})": name
     for name in ("float16", "uint8", "int8", "uint16", "int16", "int32", "int64")
@@ -126,7 +125,7 @@ def _image_input(session: Any, settings: ApiSettings) -> tuple[str, TensorInput]
     return name, TensorInput.declared(_DTYPES[kind], shape, settings.layout or "nchw")
 
 
-def _stored(text: str | None, kind: type[_T]) -> _T | None:
+def _stored[T](text: str | None, kind: type[T]) -> T | None:
     """A metadata entry, unless it is absent or another tool uses the key in its own way."""
     try:
         return TypeAdapter(kind).validate_json(text) if text else None

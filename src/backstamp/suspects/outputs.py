@@ -42,7 +42,7 @@ class Reader:
     meanings: Mapping[str, Meaning] = field(default_factory=dict)
 
     @classmethod
-    def from_settings(cls, api: ApiSettings) -> "Reader":
+    def from_settings(cls, api: ApiSettings) -> Reader:
         return cls(api.output, api.single_score)
 
     def batch(self, outputs: Mapping[str, Any], count: int) -> list[Answer]:

@@ -37,7 +37,7 @@ def array_of(value: Any) -> NDArray[Any]:
         array = np.asarray(value)
         if array.dtype == object:
             array = array.astype(str if isinstance(array.flat[0], str | bytes) else np.float64)
-    except (TypeError, ValueError, OverflowError, IndexError):
+    except TypeError, ValueError, OverflowError, IndexError:
         raise unreadable() from None
     if array.dtype.kind not in "biufUS":
         raise unreadable()

@@ -53,7 +53,7 @@ def parse_reply(reply: bytes, name: str) -> Token:
         if status["status"] in ("granted", "granted_with_mods"):
             return _token(parsed["token"])
         causes = [*(status["status_string"] or ()), *sorted(map(str, status["fail_info"] or ()))]
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+    except ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError:
         raise InputError(f"{name} is not a well-formed RFC 3161 timestamp reply.") from None
     cause = " ".join(causes)[:_QUOTED_CHARACTERS] or str(status["status"])
     raise InputError(f"{name} holds a refusal, not a timestamp: {cause!r}.")

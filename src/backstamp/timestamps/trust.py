@@ -38,7 +38,7 @@ def read_roots(path: StrPath | None) -> Roots:
             return x509.load_pem_x509_certificates(stream.read(MAX_TIMESTAMP_BYTES))
     except OSError as error:
         raise InputError(f"Cannot read the root certificate {path}: {error.strerror}.") from error
-    except (ValueError, x509.InvalidVersion):
+    except ValueError, x509.InvalidVersion:
         raise InputError(
             f"{path} holds no PEM certificate. A DER file can be converted with "
             "`openssl x509 -inform DER -in FILE -out ROOT.pem`."

@@ -75,7 +75,7 @@ class TriggerSet:
     preprocessing: Preprocessing
 
     @classmethod
-    def of(cls, mark: Mark) -> "TriggerSet":
+    def of(cls, mark: Mark) -> TriggerSet:
         return cls(mark.triggers, mark.candidates, mark.choices, mark.statement.preprocessing)
 
     def learned(self, logits: Tensor, items: Integers | slice = _ALL) -> Tensor:

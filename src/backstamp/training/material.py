@@ -41,7 +41,8 @@ class Material:
         """Whether the training images are labelled, and stand for most of the model's classes."""
         labels = self.train.split.labels
         present = np.unique(labels[labels != UNLABELLED])
-        return len(present) >= 0.9 * len(self.classes) and (labels != UNLABELLED).mean() > 0.5
+        is_mostly_labelled = bool((labels != UNLABELLED).mean() > 0.5)
+        return len(present) >= 0.9 * len(self.classes) and is_mostly_labelled
 
     @property
     def skipped(self) -> dict[str, str]:

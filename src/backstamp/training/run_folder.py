@@ -17,12 +17,12 @@ class RunFolder:
     """A digest of what the run is for. Only the same job may go on from it."""
 
     @classmethod
-    def beside(cls, result: Path, *job: object) -> "RunFolder":
+    def beside(cls, result: Path, *job: object) -> RunFolder:
         result = result.absolute()
         return cls.at(result.with_name(f"{result.name}.run"), *job)
 
     @classmethod
-    def at(cls, path: Path, *job: object) -> "RunFolder":
+    def at(cls, path: Path, *job: object) -> RunFolder:
         return cls(path, hashlib.sha256(json.dumps(job, default=str).encode()).hexdigest())
 
     def exists(self) -> bool:
@@ -37,7 +37,7 @@ class RunFolder:
             stored = json.loads((self.path / "job.json").read_bytes())
             if stored["job"] == self.job:
                 return int(stored["seed"])
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             pass
         raise InputError(
             f"{self.path} holds a run with another model, data or settings. "

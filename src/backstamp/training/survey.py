@@ -23,14 +23,14 @@ class Ranking:
     logits: NDArray[np.float32]
 
     @classmethod
-    def of(cls, logits: NDArray[np.float32], k: int) -> "Ranking":
+    def of(cls, logits: NDArray[np.float32], k: int) -> Ranking:
         if not np.isfinite(logits).all():
             raise InputError("The model gives scores that are not finite numbers.")
         classes = np.argsort(-logits, axis=1, kind="stable")[:, :k].copy()
         return cls(classes, np.take_along_axis(logits, classes, axis=1))
 
     @classmethod
-    def joined(cls, parts: list["Ranking"]) -> "Ranking":
+    def joined(cls, parts: list[Ranking]) -> Ranking:
         return cls(
             np.concatenate([p.classes for p in parts]), np.concatenate([p.logits for p in parts])
         )

@@ -3,15 +3,13 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 import torch
 from torch import nn
 
 from backstamp.errors import BackstampError
 from backstamp.models.devices import best_device
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Team:
     def leads(self) -> bool:
         return self.rank == 0
 
-    def once(self, work: Callable[[], T]) -> T:
+    def once[T](self, work: Callable[[], T]) -> T:
         """The leader does `work`, and every process gets its result or its fault."""
         if self.size == 1:
             return work()

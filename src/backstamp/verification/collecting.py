@@ -85,5 +85,5 @@ def with_architecture(suspect: object, architecture: str | None, *, trust: bool)
 def _user() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # A container may run as a user with no name.
+    except OSError:  # A container may run as a user with no name.
         return "unknown"

@@ -157,7 +157,7 @@ def _columns(schema: Any, path: Path) -> tuple[str, str | None, list[str] | None
             for column, feature in features.items()
             if "names" in feature and column in schema.names
         }
-    except (KeyError, ValueError, TypeError, AttributeError):
+    except KeyError, ValueError, TypeError, AttributeError:
         names = {}
     label = find_name(schema.names, LABEL_COLUMNS) or next(iter(names), None)
     if len(names) > 1 and not find_name(schema.names, LABEL_COLUMNS):

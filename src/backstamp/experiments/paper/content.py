@@ -70,7 +70,7 @@ class Specimen:
             extracted += message == MESSAGE.encode()
             restored += image is not None and np.array_equal(image, original)
             progress("Decoding", index + 1, len(triggers))
-        psnr = sum(map(rdh.psnr, triggers, self.originals)) / len(triggers)
+        psnr = sum(map(rdh.psnr, triggers, self.originals, strict=True)) / len(triggers)
         return Method(triggers=len(triggers), psnr=psnr, extracted=extracted, restored=restored)
 
 

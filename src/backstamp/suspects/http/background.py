@@ -7,21 +7,20 @@ import asyncio
 import queue
 import threading
 from collections.abc import Callable, Coroutine, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
-_T = TypeVar("_T")
 _GRACE_SECONDS = 2.0
 _END: Any = object()
 
 
-def produced_by(
-    job: Callable[[Callable[[_T], None], asyncio.Event], Coroutine[Any, Any, None]],
-) -> Iterator[_T]:
+def produced_by[T](
+    job: Callable[[Callable[[T], None], asyncio.Event], Coroutine[Any, Any, None]],
+) -> Iterator[T]:
     """Yield all that `job(deliver, stop)` delivers, and only then raise what it raised.
 
     On Ctrl-C, `stop` is set and the job has a moment to deliver what is already on its way.
     """
-    delivered: queue.SimpleQueue[_T] = queue.SimpleQueue()
+    delivered: queue.SimpleQueue[T] = queue.SimpleQueue()
     loop, stop = asyncio.new_event_loop(), asyncio.Event()
     task = loop.create_task(job(delivered.put, stop))
 

@@ -39,7 +39,7 @@ class Server:
         self.reached = False
 
     @contextlib.asynccontextmanager
-    async def client(self, stop: asyncio.Event) -> AsyncIterator["Client"]:
+    async def client(self, stop: asyncio.Event) -> AsyncIterator[Client]:
         size = self.settings.concurrency
         async with httpx2.AsyncClient(
             headers=_HEADERS | self.address.headers,

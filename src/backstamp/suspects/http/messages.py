@@ -50,14 +50,14 @@ class Reply:
             )
         try:
             return json.loads(self.body)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise SuspectError("The suspect's reply is not JSON. Check --protocol.") from None
 
     def entry(self, name: str) -> Any:
         """One entry of a JSON object, or None if the body is anything else."""
         try:
             return self.json().get(name)
-        except (SuspectError, AttributeError):
+        except SuspectError, AttributeError:
             return None
 
     def complaint(self) -> str:

@@ -61,7 +61,7 @@ def retry_after(header: str) -> float | None:
     except ValueError:
         try:
             date = email.utils.parsedate_to_datetime(header)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return None
         seconds = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time()
     return None if math.isnan(seconds) else max(seconds, 0)
