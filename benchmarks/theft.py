@@ -127,9 +127,9 @@ PARTS = {
     "defaults": defaults,
     "adi": rival("theft-adi", adi_mark),
     "paper": rival("theft-paper", paper_mark),
-    "weaker": at_strength(0.25),
-    "stronger": at_strength(2),
-    "strongest": at_strength(8),
+    "strength-0.5": at_strength(0.5),
+    "strength-2": at_strength(2),
+    "strength-4": at_strength(4),
     "flowers": flowers,
 }
 

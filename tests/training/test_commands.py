@@ -173,6 +173,7 @@ def test_two_processes_write_one_mark_and_one_proven_model(original, data, owner
         [*map(str, command)], capture_output=True, text=True, env=environment, timeout=300
     )
     assert done.returncode == 0, done.stderr
+    assert "leaked" not in done.stderr
     assert done.stdout.count('"verdict": "proven"') == 1
     assert '"processes": 2' in done.stdout
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.mark", "out"]

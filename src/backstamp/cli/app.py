@@ -92,5 +92,6 @@ def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     gc.set_threshold(50_000)
     code = run(sys.argv[1:])
-    gc.freeze()
+    if "torch" not in sys.modules:  # Its extensions would report the frozen objects as leaks.
+        gc.freeze()
     sys.exit(code)
