@@ -20,7 +20,6 @@ _LEAST_CAPACITY, _USUAL_CAPACITY = 2 * PROVEN_BITS, 400
 _MOST_TRIGGERS, _IMAGES_PER_TRIGGER = 1000, 40
 _USUAL_MARK_BYTES = 48 << 20
 _SMALL_PIXELS = 64 * 64
-_USUAL_DEPTH = 20  # The BatchNorm layers of a ResNet-18.
 
 
 @dataclass(frozen=True)
@@ -100,18 +99,18 @@ def choose_recipe(material: Material, triggers: int, strength: float) -> Recipe:
     small = is_small(material.classifier.preprocessing)
     clean_batch, trigger_batch, showings, least = (104, 24, 20, 400) if small else (24, 16, 12, 0)
     steps = math.ceil(max(least, triggers * showings / trigger_batch) * math.sqrt(strength))
-    depth = len(batch_norms(material.classifier.module))
-    if not (depth and material.covers_classes):
+    trains_norms = material.covers_classes and bool(batch_norms(material.classifier.module))
+    if not trains_norms:
         # Nothing renormalises the activations, so large steps would derail the model.
         schedule = Schedule(steps, 5e-5, "adamw", 0.0, freezes_norms=True)
     elif small:
         schedule = Schedule(steps, 0.04 if _bears_more(material) else 0.02)
     else:
-        # AdamW moves every layer by about its rate, and the changes add up with depth.
-        schedule = Schedule(steps, 4e-4 * min(1, _USUAL_DEPTH / depth), "adamw", 0.0)
+        # A lower rate costs more: the triggers lag, and their weight rises to its limit.
+        schedule = Schedule(steps, 4e-4, "adamw", 0.0)
     capacity = triggers * math.log2(candidate_count(material))
     mirrors_teacher = small and material.flips and material.covers_classes
-    teacher_share = 0.7 if mirrors_teacher else 0.8
+    teacher_share = 0.7 if mirrors_teacher else 0.5 if trains_norms and not small else 0.8
     return Recipe(
         schedule,
         clean_batch,
