@@ -129,7 +129,6 @@ PARTS = {
     "paper": rival("theft-paper", paper_mark),
     "strength-0.5": at_strength(0.5),
     "strength-2": at_strength(2),
-    "strength-4": at_strength(4),
     "flowers": flowers,
 }
 
