@@ -127,7 +127,6 @@ PARTS = {
     "defaults": defaults,
     "adi": rival("theft-adi", adi_mark),
     "paper": rival("theft-paper", paper_mark),
-    "strength-0.5": at_strength(0.5),
     "strength-2": at_strength(2),
     "flowers": flowers,
 }
